@@ -244,7 +244,7 @@ sys.modules["torch"] = sys.modules["transformers"] = None
 import reasoning_audits.models as models
 from reasoning_audits.cli.main import main
 for module in pkgutil.walk_packages(models.__path__, "reasoning_audits.models."):
-    if not module.name.endswith(".network"):
+    if not module.name.endswith((".network", ".cache")):
         importlib.import_module(module.name)
 command = ["run", "skeleton", "--sample", "2", "--out"]
 assert main([*command, "{tmp_path}/a", "--model", "baseline:reference"]) == 0

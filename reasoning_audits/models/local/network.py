@@ -1,4 +1,4 @@
-"""A tokenizer and weights in memory: all that speaks to transformers and torch."""
+"""A tokenizer and weights in memory. Only this file and its cache need transformers and torch."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +13,7 @@ from jinja2 import TemplateError
 from reasoning_audits.core.errors import UsageError
 from reasoning_audits.core.rows import JsonObject
 from reasoning_audits.models.local.batching import Prompt
+from reasoning_audits.models.local.cache import grow_cache_in_place
 from reasoning_audits.models.local.checkpoint import Checkpoint
 from reasoning_audits.models.sampling import Sampling
 
@@ -31,6 +32,8 @@ class Network:
         self._check_template(sampling)  # before the long download
         self._model = _load_weights(checkpoint)
         device, precision = self._model.device.type, str(self._model.dtype).removeprefix("torch.")
+        if device == "cpu":
+            grow_cache_in_place(self._model)
         self.runs_on = f"transformers, {device}, {precision}"
         config = self._model.config.get_text_config()
         self.context: int = getattr(config, "max_position_embeddings", None) or _UNSTATED_CONTEXT
