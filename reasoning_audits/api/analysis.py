@@ -2,15 +2,12 @@
 
 import io
 from collections.abc import Iterable
-from os import PathLike
 from pathlib import Path
 
 from reasoning_audits.analysis.comparison import Comparison, compare_runs
 from reasoning_audits.analysis.report.writing import write_report
 from reasoning_audits.core.errors import UsageError
-from reasoning_audits.core.io.files import as_path
-
-Location = str | PathLike[str]
+from reasoning_audits.core.io.files import Location, as_path
 
 
 def compare(*runs: Location | Iterable[Location], score: str | None = None) -> Comparison:

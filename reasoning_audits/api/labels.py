@@ -1,12 +1,9 @@
 """Checks a run's scorer against people's labels."""
 
-from os import PathLike
 from typing import Any
 
 from reasoning_audits.analysis.label_sheet import LabelSheet
-from reasoning_audits.core.io.files import as_path
-
-Location = str | PathLike[str]
+from reasoning_audits.core.io.files import Location, as_path
 
 
 def export_labels(run: Location, out: Location, *, unscorable: bool = False) -> int:

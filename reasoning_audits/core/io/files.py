@@ -16,6 +16,8 @@ MAX_TEXT_LENGTH = 16 * 1024 * 1024
 MAX_LINE_LENGTH = 64 * 1024 * 1024
 STANDARD_INPUT = Path("-")
 
+Location = str | os.PathLike[str]
+
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
