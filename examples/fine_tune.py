@@ -9,7 +9,7 @@ The defaults are sized for a CPU. Run the command again to go on from where it s
 import json
 from argparse import ArgumentParser
 from pathlib import Path
-from time import process_time
+from time import monotonic
 
 import torch
 from datasets import load_dataset
@@ -96,6 +96,7 @@ def counts(run: Run) -> dict[str, int]:
     }
 
 
+started = monotonic()
 before = counts(measure(arguments.model, "before"))
 if not tuned.exists():
     fine_tune()
@@ -104,4 +105,4 @@ after = counts(measure(str(tuned), "after"))
 print(f"{'':40}{'Before':>8}{'After':>8}")
 for name in before:
     print(f"{name:40}{before[name]:8}{after[name]:8}")
-print(f"This command used {process_time() / 60:.1f} minutes of CPU time.")
+print(f"This command took {(monotonic() - started) / 60:.0f} minutes.")
