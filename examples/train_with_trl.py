@@ -25,15 +25,10 @@ rewards = Rewards(AutoTokenizer.from_pretrained(arguments.model))
 trainer = GRPOTrainer(
     model=arguments.model,
     train_dataset=endless_dataset("counterfactual", schedule={0: 1, 500: [1, 2], 2000: [2, 3]}),
-    reward_funcs=[
-        rewards.dense_reward,
-        rewards.lenient_reward,
-        rewards.format_reward,
-        rewards.strict_reward,
-    ],
+    reward_funcs=[rewards.lenient_dense_reward, rewards.format_reward, rewards.strict_reward],
     args=GRPOConfig(
         output_dir=arguments.out,
-        reward_weights=[1.0, 0.5, 0.1, 0.0],  # the strict reward is only logged, as the accuracy
+        reward_weights=[1.0, 0.1, 0.0],  # the strict reward is only logged, as the accuracy
         max_steps=arguments.steps,
         max_completion_length=arguments.max_tokens,
         num_generations=4,

@@ -106,9 +106,9 @@ class Suite(ABC):
         """The dense training reward, from 0 to 1."""
         return float(self.score(row, reply).correct)
 
-    def has_answer(self, row: Row, reply: str) -> bool:
-        """Whether the lenient reading finds a well-formed answer, right or wrong."""
-        return self.score(row, reply).status is not Status.INVALID
+    def lenient_answer(self, row: Row, reply: str) -> str | None:
+        """The answer that lenient reading finds, right or wrong, in the format of the prompt."""
+        return None if self.score(row, reply).status is Status.INVALID else reply
 
     def worked_solution(self, row: Row) -> Reply | None:
         """A right reply for supervised training, with its working as the reasoning."""

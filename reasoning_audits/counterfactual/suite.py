@@ -76,8 +76,8 @@ class CounterfactualSuite(Suite):
     def partial_credit(self, row: Row, reply: str) -> float:
         return scoring.partial_credit(row, reply)
 
-    def has_answer(self, row: Row, reply: str) -> bool:
-        return scoring.has_readable_answer(row, reply)
+    def lenient_answer(self, row: Row, reply: str) -> str | None:
+        return scoring.lenient_answer(row, reply)
 
     def worked_solution(self, row: Row) -> Reply:
         from reasoning_audits.counterfactual.worked_solution import write_solution

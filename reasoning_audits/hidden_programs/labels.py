@@ -47,6 +47,12 @@ def read_labels_leniently(reply: str, count: int) -> Labels | None:
     return _read_strictly(lines, count) or next(filter(None, loose), None)
 
 
+def restate_labels(reply: str, count: int) -> str | None:
+    """The answer line that says strictly what the reply says when it is read leniently."""
+    labels = read_labels_leniently(reply, count)
+    return None if labels is None else f"Answer: {', '.join(labels)}"
+
+
 def _plain_lines(reply: str) -> list[str]:
     """The lines that say something, outside reasoning, in lower case and without markup."""
     if len(reply) > MAX_REPLY_LENGTH:

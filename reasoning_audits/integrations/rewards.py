@@ -23,15 +23,20 @@ def lenient(gold: Gold, answer: str) -> float:
     return float(verdict.parts.get(LENIENT, verdict.correct))
 
 
+def lenient_dense(gold: Gold, answer: str) -> float:
+    return dense(gold, gold.suite.lenient_answer(gold.row, answer) or "")
+
+
 def well_formed(gold: Gold, answer: str) -> float:
     if gold.suite.score(gold.row, answer).status is not Status.INVALID:
         return 1.0
-    return WRAPPED_ANSWER if gold.suite.has_answer(gold.row, answer) else 0.0
+    return WRAPPED_ANSWER if gold.suite.lenient_answer(gold.row, answer) else 0.0
 
 
 REWARDS: Mapping[str, Reward] = {
     "strict": strict,
     "dense": dense,
     "lenient": lenient,
+    "lenient_dense": lenient_dense,
     "format": well_formed,
 }

@@ -15,6 +15,7 @@ __all__ = [
     "Rewards",
     "dense_reward",
     "format_reward",
+    "lenient_dense_reward",
     "lenient_reward",
     "strict_reward",
     "training_example",
@@ -69,6 +70,12 @@ class Rewards:
         """1 if the last complete answer is right, whatever text stands around it."""
         return self._pay(rewards.lenient, completions, gold, batch)
 
+    def lenient_dense_reward(
+        self, completions: Sequence[Turn], gold: Golds = None, **batch: Any
+    ) -> Paid:
+        """The dense reward of the last complete answer, whatever text stands around it."""
+        return self._pay(rewards.lenient_dense, completions, gold, batch)
+
     def format_reward(self, completions: Sequence[Turn], gold: Golds = None, **batch: Any) -> Paid:
         """1 for any answer in the right format, and 0.5 for one that only lenient reading finds."""
         return self._pay(rewards.well_formed, completions, gold, batch)
@@ -115,4 +122,5 @@ _FROM_TEXT = Rewards()
 strict_reward = _FROM_TEXT.strict_reward
 dense_reward = _FROM_TEXT.dense_reward
 lenient_reward = _FROM_TEXT.lenient_reward
+lenient_dense_reward = _FROM_TEXT.lenient_dense_reward
 format_reward = _FROM_TEXT.format_reward

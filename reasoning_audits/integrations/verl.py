@@ -12,7 +12,14 @@ from reasoning_audits.integrations.completions import answer_in_text
 from reasoning_audits.integrations.rewards import REWARDS, strict
 from reasoning_audits.integrations.training import Gold, example_columns
 
-__all__ = ["dense_reward", "format_reward", "lenient_reward", "strict_reward", "weighted_reward"]
+__all__ = [
+    "dense_reward",
+    "format_reward",
+    "lenient_dense_reward",
+    "lenient_reward",
+    "strict_reward",
+    "weighted_reward",
+]
 
 ANSWER_KEY = "reasoning_audits_answer"
 """Where in `extra_info` this package's reward managers put the answer that they read."""
@@ -51,6 +58,13 @@ def lenient_reward(
     return _with_accuracy("lenient", ground_truth, _answer(solution_str, extra_info, given))
 
 
+def lenient_dense_reward(
+    data_source: str, solution_str: str, ground_truth: str, extra_info: object = None, **given: Any
+) -> dict[str, float]:
+    """The dense reward of the last complete answer, whatever text stands around it."""
+    return _with_accuracy("lenient_dense", ground_truth, _answer(solution_str, extra_info, given))
+
+
 def format_reward(
     data_source: str, solution_str: str, ground_truth: str, extra_info: object = None, **given: Any
 ) -> dict[str, float]:
@@ -86,7 +100,7 @@ def _read_weights(weights: object) -> Mapping[str, float]:
     if not isinstance(weights, Mapping) or not weights:
         raise UsageError(
             "weighted_reward needs weights. Add a setting such as "
-            "'+reward.custom_reward_function.reward_kwargs.weights={dense:1,format:0.1}'."
+            "'+reward.custom_reward_function.reward_kwargs.weights={lenient_dense:1,format:0.1}'."
         )
     require_known("reward", map(str, weights), REWARDS)
     for name, weight in weights.items():

@@ -13,7 +13,11 @@ from reasoning_audits.core.suite import Baseline, Suite
 from reasoning_audits.core.verdicts import LENIENT, Feedback, Mistake, Status, Verdict
 from reasoning_audits.hidden_programs.baselines import baseline_among
 from reasoning_audits.hidden_programs.label_counts import NO_LABEL
-from reasoning_audits.hidden_programs.labels import read_labels, read_labels_leniently
+from reasoning_audits.hidden_programs.labels import (
+    read_labels,
+    read_labels_leniently,
+    restate_labels,
+)
 from reasoning_audits.skeleton.baselines import GUESSERS
 from reasoning_audits.skeleton.findings import findings_of
 from reasoning_audits.skeleton.guide import GUIDE
@@ -86,8 +90,8 @@ class Skeleton(Suite):
     def gold(self, row: Row) -> str:
         return f"{row['answer']} (the probability of PRESENT is {row['probability']})"
 
-    def has_answer(self, row: Row, reply: str) -> bool:
-        return read_labels_leniently(reply, 1) is not None
+    def lenient_answer(self, row: Row, reply: str) -> str | None:
+        return restate_labels(reply, 1)
 
     def first_mistake(self, row: Row, reply: str) -> Mistake | None:
         (label,) = read_labels(reply, 1) or (NO_LABEL,)

@@ -12,7 +12,7 @@ from reasoning_audits.core.rows import JsonObject, Recipe, Row
 from reasoning_audits.core.suite import Baseline, Suite
 from reasoning_audits.core.verdicts import Mistake, Verdict
 from reasoning_audits.hidden_programs.baselines import baseline_among
-from reasoning_audits.hidden_programs.labels import read_labels_leniently
+from reasoning_audits.hidden_programs.labels import restate_labels
 from reasoning_audits.skeleton_exam import scoring
 from reasoning_audits.skeleton_exam.baselines import GUESSERS
 from reasoning_audits.skeleton_exam.columns import gold_labels
@@ -73,8 +73,8 @@ class SkeletonExam(Suite):
     def first_mistake(self, row: Row, reply: str) -> Mistake | None:
         return scoring.first_mistake(row, reply)
 
-    def has_answer(self, row: Row, reply: str) -> bool:
-        return read_labels_leniently(reply, QUESTIONS) is not None
+    def lenient_answer(self, row: Row, reply: str) -> str | None:
+        return restate_labels(reply, QUESTIONS)
 
     def partial_credit(self, row: Row, reply: str) -> float:
         return scoring.partial_credit(row, reply)

@@ -40,9 +40,9 @@ def test_an_answer_in_prose_counts_only_leniently():
         reply = f"So the answers are {labels(row, wrong)}."
         verdict = SUITE.score(row, reply)
         assert (verdict.status, verdict.scores[LENIENT]) == (Status.INVALID, not wrong)
-        assert SUITE.has_answer(row, reply)
+        assert SUITE.lenient_answer(row, reply) == f"Answer: {labels(row, wrong)}"
         assert SUITE.partial_credit(row, reply) == 0
-    assert not SUITE.has_answer(row, "Answer: PRESENT")
+    assert SUITE.lenient_answer(row, "Answer: PRESENT") is None
 
 
 def test_feedback_is_the_same_whatever_the_gold():

@@ -3,6 +3,7 @@
 import json
 from functools import cache
 from itertools import product
+from operator import mul
 from statistics import fmean
 
 import pytest
@@ -14,8 +15,8 @@ from reasoning_audits.counterfactual.second_solver import read_claims
 from reasoning_audits.integrations import trl
 from reasoning_audits.suites import suite_named
 
-REWARDS = (trl.strict_reward, trl.dense_reward, trl.lenient_reward, trl.format_reward)
-WEIGHTS = (0, 1, 0.5, 0.1)
+WEIGHTS = {"strict": 0, "dense": 0, "lenient": 0, "lenient_dense": 1, "format": 0.1}
+REWARDS = [getattr(trl, f"{name}_reward") for name in WEIGHTS]
 LABELS = ("PRESENT", "ABSENT")
 
 
@@ -49,6 +50,10 @@ def mostly_right(row):
     return exam_answer(
         each if dice.chance(0.8) else other[each] for each in row["answer"].split(",")
     )
+
+
+def in_a_sentence(answer):
+    return f"I think the answer is {answer.removeprefix('Answer: ')}."
 
 
 def many_guesses(row):
@@ -86,7 +91,12 @@ TRYING = {
         "slips on one step in fifty": baseline("counterfactual", "slip=0.02"),
     },
     "skeleton-exam": {"gets four questions in five": mostly_right},
-    "skeleton": {},
+    "skeleton": {"gets four problems in five": mostly_right},
+}
+WRAPPERS = {
+    "counterfactual": ("after plain working", "First, add.\n\n{}".format),
+    "skeleton-exam": ("in a sentence", in_a_sentence),
+    "skeleton": ("in a sentence", in_a_sentence),
 }
 
 
@@ -100,7 +110,7 @@ def earnings(suite, policy):
     replies = list(map(policy, rows_of(suite)))
     golds = [trl.training_example(row)["gold"] for row in rows_of(suite)]
     means = [fmean(reward(replies, golds)) for reward in REWARDS]
-    return [*means, sum(mean * weight for mean, weight in zip(means, WEIGHTS, strict=True))]
+    return [*means, sum(map(mul, means, WEIGHTS.values()))]
 
 
 @pytest.mark.parametrize("suite", LAZY)
@@ -110,6 +120,13 @@ def test_the_table_is_true_and_no_lazy_policy_beats_one_that_tries(suite):
     for skipped, tried in product(lazy.values(), trying.values()):
         assert all(less <= more for less, more in zip(skipped, tried, strict=True))
         assert skipped[-1] < tried[-1]
+    # The format reward must not teach a model to drop its working for a tidy guess.
+    where, wrap = WRAPPERS[suite]
+    how_well, weakest = next(iter(TRYING[suite].items()))
+    untidy = earnings(suite, lambda row: wrap(weakest(row)))
+    assert untidy[0] == 0
+    assert untidy[-1] > max(skipped[-1] for skipped in lazy.values())
+    trying[f"**Tries**, {how_well}, and answers {where}"] = untidy
     lines = [
         f"| `{suite}` | {name} | {' | '.join(f'{mean:.2f}' for mean in means)} |"
         for name, means in (lazy | trying).items()

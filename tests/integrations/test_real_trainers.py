@@ -14,6 +14,7 @@ EXPECTED = {
     "strict_reward": [1, 0, 0, 0],
     "dense_reward": [1, 0, 0.8, 0],
     "lenient_reward": [1, 1, 0, 0],
+    "lenient_dense_reward": [1, 1, 0.8, 0],
     "format_reward": [1, 0.5, 1, 0],
 }
 
@@ -39,7 +40,7 @@ def test_each_reward_pays_as_documented(paid, trainer, family):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_verl_takes_weights_and_the_dapo_manager(paid, family):
-    assert paid["verl"][family]["weighted_reward"] == pytest.approx([1.6, 0.55, 0.9, 0])
+    assert paid["verl"][family]["weighted_reward"] == pytest.approx([1.1, 1.05, 0.9, 0])
     assert paid["verl"][family]["dapo"] == EXPECTED["strict_reward"]
 
 

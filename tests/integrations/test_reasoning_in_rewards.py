@@ -7,11 +7,12 @@ import pytest
 from reasoning_audits import UsageError, load_rows
 from reasoning_audits.core.reasoning import REASONING_FORMATS
 from reasoning_audits.integrations import trl, verl
+from reasoning_audits.integrations.rewards import REWARDS
 
 ROW = load_rows("skeleton", "development")[0]
 EXAMPLE = trl.training_example(ROW)
 RIGHT, GOLD = f"Answer: {ROW['answer']}", EXAMPLE["gold"]
-NAMES = ["strict_reward", "dense_reward", "lenient_reward", "format_reward"]
+NAMES = [f"{name}_reward" for name in REWARDS]
 SPECIAL = re.compile(r"(<[^<>]+>)")
 
 

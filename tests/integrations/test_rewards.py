@@ -40,8 +40,9 @@ def through_verl(reward):
 STRICT = [through_trl(trl.strict_reward), through_verl(verl.strict_reward)]
 DENSE = [through_trl(trl.dense_reward), through_verl(verl.dense_reward)]
 LENIENT = [through_trl(trl.lenient_reward), through_verl(verl.lenient_reward)]
+LENIENT_DENSE = [through_trl(trl.lenient_dense_reward), through_verl(verl.lenient_dense_reward)]
 FORMAT = [through_trl(trl.format_reward), through_verl(verl.format_reward)]
-every_reward = pytest.mark.parametrize("reward", STRICT + DENSE + LENIENT + FORMAT)
+every_reward = pytest.mark.parametrize("reward", STRICT + DENSE + LENIENT + LENIENT_DENSE + FORMAT)
 
 
 @pytest.fixture(scope="module")
@@ -69,16 +70,20 @@ def test_a_right_answer_earns_1_after_reasoning_and_nothing_within_it(reward, ro
 
 
 @pytest.mark.parametrize("wrap", ["```json\n{}\n```", "<answer>{}</answer>", "First, add.\n\n{}"])
-def test_a_wrapped_answer_earns_the_lenient_reward_and_half_the_format_reward(rows, wrap):
+def test_a_wrapped_answer_earns_the_lenient_rewards_and_half_the_format_reward(rows, wrap):
     for row in rows[:6]:
         right, wrong = wrap.format(row["answer"]), wrap.format(with_last_step_wrong(row))
         for four in zip(STRICT, DENSE, LENIENT, FORMAT, strict=True):
             assert [reward(row, right) for reward in four] == [0, 0, 1, 0.5]
             assert [reward(row, wrong) for reward in four] == [0, 0, 0, 0.5]
             assert [reward(row, wrap.format("No idea.")) for reward in four] == [0, 0, 0, 0]
+        for dense, lenient_dense in zip(DENSE, LENIENT_DENSE, strict=True):
+            assert lenient_dense(row, right) == 1
+            assert lenient_dense(row, wrong) == dense(row, with_last_step_wrong(row))
+            assert lenient_dense(row, wrap.format("No idea.")) == 0
 
 
-@pytest.mark.parametrize("reward", STRICT + DENSE + LENIENT)
+@pytest.mark.parametrize("reward", STRICT + DENSE + LENIENT + LENIENT_DENSE)
 def test_padding_spoils_even_a_right_answer(reward, rows):
     for row in rows[:10]:
         answer = json.loads(row["answer"])
@@ -102,7 +107,8 @@ def test_verl_gets_the_true_accuracy_beside_the_dense_reward(rows):
 def test_verl_sums_weighted_rewards_and_reports_each(rows):
     gold, fenced = trl.training_example(rows[0])["gold"], f"```{rows[0]['answer']}```"
     paid = verl.weighted_reward("", fenced, gold, weights={"lenient": 0.5, "format": 0.2})
-    assert paid == {"score": 0.6, "acc": 0, "strict": 0, "dense": 0, "lenient": 1, "format": 0.5}
+    each = {"strict": 0, "dense": 0, "lenient": 1, "lenient_dense": 1, "format": 0.5}
+    assert paid == {"score": 0.6, "acc": 0, **each}
 
 
 @pytest.mark.parametrize(

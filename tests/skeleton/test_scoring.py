@@ -18,14 +18,14 @@ class Scoring(unittest.TestCase):
 
     def test_the_lenient_score_forgives_the_format_alone(self):
         row, twin = rows(2)
-        for reply, lenient, has_answer in (
-            (f"Answer: {row['answer']}", True, True),
-            (f"I think the answer is {row['answer']}.", True, True),
-            (f"I think the answer is {twin['answer']}.", False, True),
-            ("Either.", False, False),
+        for reply, lenient, restated in (
+            (f"Answer: {row['answer']}", True, f"Answer: {row['answer']}"),
+            (f"I think the answer is {row['answer']}.", True, f"Answer: {row['answer']}"),
+            (f"I think the answer is {twin['answer']}.", False, f"Answer: {twin['answer']}"),
+            ("Either.", False, None),
         ):
             self.assertIs(SUITE.score(row, reply).scores[LENIENT], lenient)
-            self.assertIs(SUITE.has_answer(row, reply), has_answer)
+            self.assertEqual(SUITE.lenient_answer(row, reply), restated)
 
     def test_feedback_is_about_format_alone(self):
         row, twin = rows(2)

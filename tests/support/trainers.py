@@ -25,7 +25,7 @@ from reasoning_audits import load_rows
 from reasoning_audits.integrations.projection import project_split
 from reasoning_audits.integrations.trl import Rewards
 
-NAMES = ("strict", "dense", "lenient", "format")
+NAMES = ("strict", "dense", "lenient", "lenient_dense", "format")
 FAMILIES = {  # special tokens, what the model writes before its reasoning, after it, and last
     "qwen3_5_think": ((), "", "\n</think>\n\n", "<|im_end|>"),
     "deepseek_r1_distill": (("<think>", "</think>"), "", "\n</think>\n\n", "<|im_end|>"),

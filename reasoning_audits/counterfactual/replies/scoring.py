@@ -14,6 +14,7 @@ from reasoning_audits.counterfactual.replies.answers import (
     read_gold,
     read_reply,
     shared_steps,
+    write_answer,
 )
 from reasoning_audits.counterfactual.replies.lenient import read_leniently
 from reasoning_audits.counterfactual.replies.spans import AnswerPath, span_of
@@ -62,10 +63,9 @@ def score(row: Row, reply: str) -> Verdict:
         )
 
 
-def has_readable_answer(row: Row, reply: str) -> bool:
-    """Whether the lenient reading finds a well-formed answer, right or wrong."""
-    of_tree = _is_of_tree(read_gold(row["answer"]))
-    return read_leniently(reply, of_tree) is not None
+def lenient_answer(row: Row, reply: str) -> str | None:
+    answer = read_leniently(reply, _is_of_tree(read_gold(row["answer"])))
+    return None if answer is None else write_answer(answer)
 
 
 def _judge(comparison: Comparison) -> Verdict:
