@@ -5,7 +5,6 @@ from support.counterfactual import answer_of, row_where, rows_of
 
 from reasoning_audits.core.verdicts import LENIENT, MAX_REPLY_LENGTH, Status
 from reasoning_audits.counterfactual import SUITE
-from reasoning_audits.counterfactual.replies.scoring import has_readable_answer
 
 RIGHT = (
     '{"A1":{"relation":"R","trace":[[1,1],[2,5]],"result":5},'
@@ -43,7 +42,7 @@ def test_the_last_complete_answer_alone_decides(wrapping, answer):
     verdict = SUITE.score(ROW, reply)
     assert verdict.status is Status.INVALID
     assert verdict.scores[LENIENT] is (answer == RIGHT)
-    assert has_readable_answer(ROW, reply)
+    assert SUITE.lenient_answer(ROW, reply) == answer
 
 
 @pytest.mark.parametrize(
@@ -64,7 +63,7 @@ def test_the_last_complete_answer_alone_decides(wrapping, answer):
 )
 def test_reasoning_and_replaced_drafts_are_not_answers(reply):
     assert SUITE.score(ROW, reply).scores[LENIENT] is False
-    assert not has_readable_answer(ROW, reply)
+    assert SUITE.lenient_answer(ROW, reply) is None
 
 
 def test_a_valid_reply_has_its_strict_score():
