@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from reasoning_audits.core.asking import Ending, Reply, Request
 from reasoning_audits.core.faults import Declined, Fault, FaultKind
-from reasoning_audits.core.reasoning import Markers, split_reasoning
+from reasoning_audits.core.reasoning import Markers
 from reasoning_audits.core.rows import JsonObject
 from reasoning_audits.models.endpoint.usage import read_usage
 from reasoning_audits.models.sampling import Sampling
@@ -74,11 +74,10 @@ class Style(ABC):
         return f"{self.reasoning}{self.text}"
 
     def _assemble(self, ending: Ending, finish_reason: object) -> Reply:
-        answer, inline = split_reasoning(str(self.text), self.markers)
         usage = read_usage(self.envelope.get("usage"))
         return Reply(
-            text=answer,
-            reasoning="\n".join(filter(None, [str(self.reasoning), inline])),
+            text=str(self.text),
+            reasoning=str(self.reasoning),
             ending=Ending.REFUSED if self.refused else ending,
             finish_reason=_name(finish_reason),
             model=_name(self.envelope.get("model")),
@@ -87,7 +86,7 @@ class Style(ABC):
             output_tokens=usage.output_tokens,
             reasoning_tokens=usage.reasoning_tokens,
             cost=usage.cost,
-        )
+        ).without_reasoning(self.markers)
 
 
 def _name(value: object) -> str | None:
