@@ -8,6 +8,7 @@ from reasoning_audits.core.errors import UsageError
 from reasoning_audits.core.rows import Row
 from reasoning_audits.core.suite import Baseline
 from reasoning_audits.hidden_programs.behavior import Label
+from reasoning_audits.hidden_programs.labels import answer_line
 
 Guesser = Callable[[Row, Dice], Iterable[bool]]
 """From a row's public columns, whether each question ends PRESENT."""
@@ -19,6 +20,6 @@ def baseline_among(guessers: Mapping[str, Guesser], name: str, suite: str) -> Ba
         raise UsageError(f"The {suite} suite has no baseline {name!r}. Choose from: {choices}.")
 
     def answer(request: Request, row: Row, dice: Dice) -> Reply:
-        return Reply(f"Answer: {', '.join(map(Label.of, guessers[name](row, dice)))}")
+        return Reply(answer_line(map(Label.of, guessers[name](row, dice))))
 
     return answer

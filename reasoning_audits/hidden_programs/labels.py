@@ -1,7 +1,7 @@
 """Reads the labels from a reply. Nothing here sees the gold, and all of it takes linear time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from reasoning_audits.core.reasoning import split_reasoning
 from reasoning_audits.core.verdicts import MAX_REPLY_LENGTH
@@ -50,7 +50,11 @@ def read_labels_leniently(reply: str, count: int) -> Labels | None:
 def restate_labels(reply: str, count: int) -> str | None:
     """The answer line that says strictly what the reply says when it is read leniently."""
     labels = read_labels_leniently(reply, count)
-    return None if labels is None else f"Answer: {', '.join(labels)}"
+    return None if labels is None else answer_line(labels)
+
+
+def answer_line(labels: Iterable[Label]) -> str:
+    return f"Answer: {', '.join(labels)}"
 
 
 def _plain_lines(reply: str) -> list[str]:
