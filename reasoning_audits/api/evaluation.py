@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, closing, nullcontext
 from datetime import datetime
 from itertools import count
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from reasoning_audits.api.runs import Run
 from reasoning_audits.core.asking import SOLVER
 from reasoning_audits.core.errors import UsageError
-from reasoning_audits.core.io.files import as_path, cannot_write
+from reasoning_audits.core.io.files import Location, as_path, cannot_write
 from reasoning_audits.core.io.messages import say
 from reasoning_audits.core.options import require_known
 from reasoning_audits.core.reasoning import Markers, read_markers
@@ -37,7 +36,7 @@ def evaluate(
     suite: str,
     model: ModelChoice,
     *,
-    out: str | PathLike[str] | None = None,
+    out: Location | None = None,
     progress: bool = True,
     **keywords: Any,
 ) -> Run:
@@ -59,7 +58,7 @@ async def aevaluate(
     suite: str,
     model: ModelChoice,
     *,
-    out: str | PathLike[str] | None = None,
+    out: Location | None = None,
     progress: bool = True,
     **keywords: Any,
 ) -> Run:
@@ -80,8 +79,8 @@ def dry_run(
     suite: str,
     model: ModelChoice,
     *,
-    out: str | PathLike[str] | None = None,
-    estimate_from: str | PathLike[str] | None = None,
+    out: Location | None = None,
+    estimate_from: Location | None = None,
     **keywords: Any,
 ) -> dict[str, Any]:
     """What `evaluate` would still send with the same arguments, as `run --dry-run` prints it."""
@@ -90,7 +89,7 @@ def dry_run(
     return dict(preview(plan_from(suite_named(suite), model, keywords), path, pilot))
 
 
-def evaluate_grid(grid: str | PathLike[str] | Mapping[str, Any]) -> list[Run]:
+def evaluate_grid(grid: Location | Mapping[str, Any]) -> list[Run]:
     """Runs or resumes every model on every suite of a grid file, or of the same as a dictionary.
 
     A run that stops does not stop the others. It is returned incomplete, after a message.
@@ -107,10 +106,10 @@ def evaluate_grid(grid: str | PathLike[str] | Mapping[str, Any]) -> list[Run]:
 
 def import_run(
     suite: str,
-    responses: str | PathLike[str],
+    responses: Location,
     *,
     model: str,
-    out: str | PathLike[str],
+    out: Location,
     reasoning_markers: Markers | None = None,
     **rows: Any,
 ) -> Run:
@@ -126,7 +125,7 @@ def import_run(
     return _conclude(outcome, path)
 
 
-def rescore(run: str | PathLike[str], *, reasoning_markers: Markers | None = None) -> Run:
+def rescore(run: Location, *, reasoning_markers: Markers | None = None) -> Run:
     """Scores a run's stored replies again with this release's scorer. It sends no request."""
     path = as_path("The run", run)
     summary, _ = rescore_folder(path, markers=read_markers(reasoning_markers))

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from reasoning_audits.core.asking import Ending, Reply
 from reasoning_audits.core.errors import UsageError
+from reasoning_audits.core.io.files import Location
 from reasoning_audits.core.reasoning import Markers, read_markers
 from reasoning_audits.core.rows import RELEASE_SEED, Row
 from reasoning_audits.core.suite import Suite
@@ -45,7 +45,7 @@ def load_rows(
     sample: int | None = None,
     level: int | Sequence[int] | None = None,
     spread: bool = False,
-    data: str | PathLike[str] | None = None,
+    data: Location | None = None,
 ) -> list[dict[str, Any]]:
     """The rows of a released split (by default `test`, or else the first), gold included.
 

@@ -1,14 +1,13 @@
 """A run folder, as Python callers see it."""
 
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reasoning_audits.analysis.report.spreadsheet import data_frame
 from reasoning_audits.analysis.runs import read_runs
 from reasoning_audits.analysis.summary_tables import heading, notebook_html, tables
-from reasoning_audits.core.io.files import as_path
+from reasoning_audits.core.io.files import Location, as_path
 from reasoning_audits.storage.folder import RunFolder
 from reasoning_audits.storage.summary import Summary, summarise
 
@@ -59,7 +58,7 @@ class Run:
         return notebook_html(heading(self.summary), tables(self.summary), warnings)
 
 
-def load_run(path: str | PathLike[str]) -> Run:
+def load_run(path: Location) -> Run:
     """Reads a run folder, finished or not, and changes nothing in it."""
     folder = RunFolder(as_path("The run", path))
     return Run(folder.path, summarise(folder))

@@ -7,12 +7,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields
 from enum import StrEnum
 from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from reasoning_audits.core.errors import UsageError
-from reasoning_audits.core.io.files import as_path, replacing, writing
+from reasoning_audits.core.io.files import Location, as_path, replacing, writing
 from reasoning_audits.core.io.messages import say
 from reasoning_audits.core.options import require_known
 from reasoning_audits.core.quantities import whole_number
@@ -58,7 +57,7 @@ class Projection:
                 say(f"warning: {LIMITS} This batch is larger. Give --out FILE to have it split.")
             yield from lines
 
-    def write(self, out: str | PathLike[str]) -> None:
+    def write(self, out: Location) -> None:
         """Writes Parquet if `out` ends in .parquet, and JSON Lines otherwise.
 
         A batch that is too large for one file goes on in `NAME-2.jsonl`, and so forth.
@@ -97,7 +96,7 @@ def project_split(
     sample: int | None = None,
     level: Levels | None = None,
     spread: bool = False,
-    data: str | PathLike[str] | None = None,
+    data: Location | None = None,
     **settings: Any,
 ) -> Projection:
     """What `reasoning-audits project` writes. `settings` are its other flags, such as `system`."""

@@ -13,14 +13,14 @@ from reasoning_audits.release.manifest import Split, read_manifest
 from reasoning_audits.release.parquet import find_row, read_rows, require_columns
 from reasoning_audits.release.recipes import Levels
 from reasoning_audits.release.sampling import chosen_ids, columns_to_choose_by
-from reasoning_audits.release.sources import Location, open_source
+from reasoning_audits.release.sources import DataLocation, open_source
 from reasoning_audits.suites import suite_named
 
 
 class Dataset:
     """The release, a folder, or a repository on the Hub given as `ORG/NAME[@REVISION]`."""
 
-    def __init__(self, source: Location = None) -> None:
+    def __init__(self, source: DataLocation = None) -> None:
         self.files = open_source(source)
         self.manifest = read_manifest(self.files.root)
 

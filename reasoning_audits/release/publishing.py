@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from reasoning_audits.release.checking import Checks, check
 from reasoning_audits.release.dataset import Dataset
 from reasoning_audits.release.progress import Progress
-from reasoning_audits.release.sources import Location
+from reasoning_audits.release.sources import DataLocation
 from reasoning_audits.release.staging import Files, files_to_publish, require_empty, stage
 from reasoning_audits.release.uploading import require_token, require_usable_name, upload
 
@@ -28,7 +28,7 @@ class Publication:
 
 def publish(
     repository: str,
-    data: Location,
+    data: DataLocation,
     *,
     public: bool,
     dry_run: bool,

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Protocol
 
 from reasoning_audits.core.errors import UsageError
-from reasoning_audits.core.io.files import as_path
+from reasoning_audits.core.io.files import Location, as_path
 
 # Not resolved: in a downloaded snapshot every file is a link into a store of blobs.
 PACKAGE = Path(__file__).absolute().parent.parent
 BUNDLED_RELEASE = PACKAGE / "released"  # where the wheel puts the card, the data and the scripts
 RELEASE_ROOT = BUNDLED_RELEASE if BUNDLED_RELEASE.is_dir() else PACKAGE.parent
 
-Location = str | os.PathLike[str] | None
+DataLocation = Location | None
 """What a user gives as `--data`. Only a string can be a Hub id, and None is the release."""
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\S+))?", re.ASCII)
@@ -48,7 +48,7 @@ class Folder:
     folder = file
 
 
-def open_source(location: Location) -> Source:
+def open_source(location: DataLocation) -> Source:
     """A path that exists wins over a Hub id of the same spelling."""
     if location is None:
         return Folder(RELEASE_ROOT)
